@@ -10,17 +10,26 @@ import (
 // Postgres writes the lanes for PostgreSQL 12 and later.
 type Postgres struct{}
 
-// Hash implements SQL. A row's binary form is injective, since it gives each value's type and length.
-// Types that may have no binary form, or whose id differs between databases, go as text.
-func (Postgres) Hash(columns []schema.Column) (string, error) {
+// Hash implements SQL.
+func (p Postgres) Hash(columns []schema.Column) (string, error) {
+	// A cast to bit(64) keeps the first 64 bits.
+	return "('x' || encode(substr(sha256(" + p.Row(columns) + "), 1, 8), 'hex'))::bit(64)::int8", nil
+}
+
+// Row returns a row's binary form, which is injective, since it gives each value's type and length.
+// Types that may have no binary form, or whose id differs between databases, go as text, and a
+// domain goes as its base type.
+func (Postgres) Row(columns []schema.Column) string {
 	values := make([]string, len(columns))
 	for i, c := range columns {
-		if values[i] = quote.Double(c.Name); c.Kind == schema.String && c.Native != "text" && c.Native != "varchar" && c.Native != "bpchar" {
+		switch values[i] = quote.Double(c.Name); {
+		case c.Kind == schema.String && c.Native != "varchar" && c.Native != "bpchar":
 			values[i] += "::text"
+		case c.Native != "": // xmin has none.
+			values[i] += "::" + c.Native
 		}
 	}
-	// A cast to bit(64) keeps the first 64 bits.
-	return "('x' || encode(substr(sha256(record_send(ROW(" + strings.Join(values, ", ") + "))), 1, 8), 'hex'))::bit(64)::int8", nil
+	return "record_send(ROW(" + strings.Join(values, ", ") + "))"
 }
 
 // CRC implements SQL. PostgreSQL has no such lane.

@@ -2,11 +2,9 @@ package diff
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,7 +20,9 @@ const (
 	firstRanges, fanOut = 1000, 32
 	// smallRange is the most rows that are fetched without another cut.
 	smallRange = 400
-	// mostRanges is how many may differ before reading the whole table is the cheaper way.
+	// digestedRange is the rows of a first range that gets a digest. It leaves the other side room for more.
+	digestedRange = source.MostDigested / 2
+	// mostRanges, or a quarter of the first ranges, may differ before reading the whole table is the cheaper way.
 	mostRanges  = 250
 	mostBuckets = 20_000
 )
@@ -33,36 +33,13 @@ var (
 	errReadAll = errors.New("the whole table must be read")
 )
 
-// memo keeps the source's answers, so that it does each piece of work once for all targets.
-type memo struct {
-	answers sync.Map
-}
-
-func asking(what string, span split.Span, size int64) string {
-	boundaries, _ := json.Marshal(span)
-	return fmt.Sprint(what, size, string(boundaries))
-}
-
-func remember[T any](m *memo, side compare.Side, s *source.Selection, question string, ask func() (T, error)) (T, error) {
-	if side != compare.Source {
-		return ask()
-	}
-	question += fmt.Sprintf(" %q %q", schema.Names(s.Columns), schema.Names(s.Key.Columns))
-	if answer, known := m.answers.Load(question); known {
-		return answer.(T), nil
-	}
-	answer, err := ask()
-	if err == nil {
-		m.answers.Store(question, answer)
-	}
-	return answer, err
-}
-
 // narrowing finds the parts of a table whose fingerprints differ between two servers of one engine.
 type narrowing struct {
 	memo       *memo
 	selections [2]*source.Selection
-	parts      []part
+	// digests is set if ranges are compared by their digests, and not by the hash lane.
+	digests bool
+	parts   []part
 }
 
 // narrow returns nil if all rows must be read.
@@ -80,15 +57,12 @@ func (p *pair) narrow(ctx context.Context) (*narrowing, error) {
 	if !from.Lanes.Hash || !n.selections[compare.Target].Lanes.Hash {
 		return nil, nil
 	}
-	rows, err := remember(n.memo, compare.Source, from, "count", func() (int64, error) { return from.Count(ctx) })
-	if err != nil {
-		return nil, fmt.Errorf("source: %w", err)
-	}
+	n.digests = p.digestible(n, compare.Source) && p.digestible(n, compare.Target)
 	find := n.byBuckets
 	if keys[0].Seekable {
 		find = n.byRanges
 	}
-	counts, err := find(ctx, rows)
+	counts, err := find(ctx)
 	if errors.Is(err, errReadAll) || errors.Is(err, source.ErrMasked) {
 		return nil, nil
 	}
@@ -115,13 +89,21 @@ func (p *pair) seekableKeys() [2]schema.Key {
 	return keys
 }
 
+// digestible reports whether a side can make digests, and has an index in the order of the whole key.
+func (p *pair) digestible(n *narrowing, side compare.Side) bool {
+	s := n.selections[side]
+	return s.CanDigest() && len(s.Key.Columns) == len(p.key) && slices.ContainsFunc(p.ends[side].table.Indexes, func(index schema.Index) bool {
+		return index.Seekable && slices.Equal(index.Columns, s.Key.Columns)
+	})
+}
+
 // differing returns the positions of a span's splits that differ, and the rows of each on each side.
 func (n *narrowing) differing(ctx context.Context, span split.Span) (positions []int, counts [][2]int64, err error) {
 	var prints [2][]checksum.Fingerprint
 	err = onBoth(ctx, func(ctx context.Context, side compare.Side) (err error) {
 		s := n.selections[side]
-		prints[side], err = remember(n.memo, side, s, asking("check", span, 0),
-			func() ([]checksum.Fingerprint, error) { return checkInBatches(ctx, s, span) })
+		prints[side], err = remember(n.memo, side, s, asking(fmt.Sprint("check ", n.digests), span, 0),
+			func() ([]checksum.Fingerprint, error) { return n.check(ctx, s, span) })
 		return err
 	})
 	if err != nil {
@@ -129,7 +111,7 @@ func (n *narrowing) differing(ctx context.Context, span split.Span) (positions [
 	}
 	for i, f := range prints[compare.Source] {
 		// A server that masks a column behind a view gives 0 for each hash.
-		if f.Count > 0 && (f.Hash == nil || *f.Hash == checksum.Sum{}) {
+		if !n.digests && f.Count > 0 && (f.Hash == nil || *f.Hash == checksum.Sum{}) {
 			return nil, nil, errReadAll
 		}
 		if counts = append(counts, [2]int64{f.Count, prints[compare.Target][i].Count}); !f.Matches(prints[compare.Target][i], hashLane) {
@@ -139,9 +121,16 @@ func (n *narrowing) differing(ctx context.Context, span split.Span) (positions [
 	return positions, counts, nil
 }
 
-func checkInBatches(ctx context.Context, s *source.Selection, span split.Span) ([]checksum.Fingerprint, error) {
-	if span.Buckets > 0 {
+// check returns the fingerprints of a span, from as many statements at once as the side may run.
+func (n *narrowing) check(ctx context.Context, s *source.Selection, span split.Span) ([]checksum.Fingerprint, error) {
+	ask := func(ctx context.Context, span split.Span) ([]checksum.Fingerprint, error) {
 		return s.Check(ctx, span, hashLane)
+	}
+	if span.Buckets > 0 {
+		return ask(ctx, span)
+	}
+	if n.digests {
+		ask = s.Digest
 	}
 	prints := make([]checksum.Fingerprint, span.Len())
 	checks, ctx := errgroup.WithContext(ctx)
@@ -150,7 +139,7 @@ func checkInBatches(ctx context.Context, s *source.Selection, span split.Span) (
 		last := min(first+size, len(prints)) - 1
 		checks.Go(func() error {
 			batch := split.Span{Range: split.Range{Lower: span.Part(first).Lower, Upper: span.Part(last).Upper}, Cuts: span.Cuts[first:last]}
-			found, err := s.Check(ctx, batch, hashLane)
+			found, err := ask(ctx, batch)
 			copy(prints[first:], found)
 			return err
 		})
@@ -165,8 +154,21 @@ func total(counts [][2]int64) (sum [2]int64) {
 	return sum
 }
 
+func (n *narrowing) sourceRows(ctx context.Context) (int64, error) {
+	from := n.selections[compare.Source]
+	rows, err := remember(n.memo, compare.Source, from, "count", func() (int64, error) { return from.Count(ctx) })
+	if err != nil {
+		return 0, fmt.Errorf("source: %w", err)
+	}
+	return rows, nil
+}
+
 // byBuckets is for tables that must be scanned: once to check, and once to fetch.
-func (n *narrowing) byBuckets(ctx context.Context, rows int64) ([2]int64, error) {
+func (n *narrowing) byBuckets(ctx context.Context) ([2]int64, error) {
+	rows, err := n.sourceRows(ctx)
+	if err != nil {
+		return [2]int64{}, err
+	}
 	span := split.Span{Buckets: int(min(rows/100+1, mostBuckets))}
 	positions, counts, err := n.differing(ctx, span)
 	if len(positions) > 4*mostRanges {
@@ -179,52 +181,77 @@ func (n *narrowing) byBuckets(ctx context.Context, rows int64) ([2]int64, error)
 }
 
 // byRanges cuts the table, and each range that differs again, until those that differ are small.
-func (n *narrowing) byRanges(ctx context.Context, rows int64) (sum [2]int64, err error) {
+func (n *narrowing) byRanges(ctx context.Context) (sum [2]int64, err error) {
 	type suspect struct {
 		split.Range
 		counts [2]int64
 	}
-	for queue, first := []suspect{{counts: [2]int64{rows}}}, true; len(queue) > 0; queue, first = queue[1:], false {
-		next, size := queue[0], max(rows/firstRanges, 5*smallRange)
-		larger := compare.Source
-		if next.counts[compare.Target] > next.counts[compare.Source] {
-			larger = compare.Target
-		}
-		if !first {
-			size = max(next.counts[larger]/fanOut, smallRange/4)
-		}
-		span := split.Span{Range: next.Range}
-		if next.counts[larger] > max(size, smallRange) {
-			if span.Cuts, err = n.cut(ctx, larger, next.Range, size); err != nil {
-				return sum, err
-			}
-		}
-		if !first && len(span.Cuts) == 0 {
-			n.parts = append(n.parts, part{span: span})
-			continue
-		}
+	var queue []suspect
+	examine := func(span split.Span) ([2]int64, error) {
 		positions, counts, err := n.differing(ctx, span)
-		if err != nil {
-			return sum, err
-		}
-		if first {
-			sum = total(counts)
-		}
 		for _, i := range positions {
 			queue = append(queue, suspect{span.Part(i), counts[i]})
 		}
-		if len(queue)+len(n.parts) > mostRanges {
+		return total(counts), err
+	}
+	var whole split.Span
+	if whole.Cuts, err = n.firstCut(ctx); err != nil {
+		return sum, err
+	}
+	for sum, err = examine(whole); err == nil && len(queue) > 0; queue = queue[1:] {
+		if len(queue)+len(n.parts) > max(mostRanges, whole.Len()/4) {
 			return sum, errReadAll
 		}
+		span := split.Span{Range: queue[0].Range}
+		switch span.Cuts, err = n.cutAgain(ctx, span.Range, queue[0].counts); {
+		case err != nil:
+		case len(span.Cuts) == 0:
+			n.parts = append(n.parts, part{span: span})
+		default:
+			_, err = examine(span)
+		}
 	}
-	return sum, nil
+	return sum, err
+}
+
+func (n *narrowing) firstCut(ctx context.Context) ([]split.Boundary, error) {
+	if n.digests {
+		return n.cut(ctx, compare.Source, split.Range{}, digestedRange)
+	}
+	rows, err := n.sourceRows(ctx)
+	size := max(rows/firstRanges, 5*smallRange)
+	if err != nil || rows <= size {
+		return nil, err
+	}
+	return n.cut(ctx, compare.Source, split.Range{}, size)
+}
+
+// cutAgain cuts a range on the side that has more rows in it. It gives no cuts for a small one.
+func (n *narrowing) cutAgain(ctx context.Context, r split.Range, counts [2]int64) ([]split.Boundary, error) {
+	larger := compare.Source
+	if counts[compare.Target] > counts[compare.Source] {
+		larger = compare.Target
+	}
+	if counts[larger] <= smallRange {
+		return nil, nil
+	}
+	size := max(counts[larger]/fanOut, smallRange/4)
+	if n.digests {
+		size = min(size, digestedRange)
+	}
+	return n.cut(ctx, larger, r, size)
 }
 
 // cut has one side choose the boundaries, and the other confirm that it sorts them alike. Only then
 // do the ranges hold each row of both sides exactly once.
 func (n *narrowing) cut(ctx context.Context, side compare.Side, r split.Range, size int64) ([]split.Boundary, error) {
 	s := n.selections[side]
-	cuts, err := remember(n.memo, side, s, asking("cut", split.Span{Range: r}, size), func() ([]split.Boundary, error) { return s.Cut(ctx, r, size) })
+	cuts, err := remember(n.memo, side, s, asking("cut", split.Span{Range: r}, size), func() ([]split.Boundary, error) {
+		if n.digests && r.Lower == nil && r.Upper == nil {
+			return s.Stride(ctx, size)
+		}
+		return s.Cut(ctx, r, size)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", sideNames[side], err)
 	}

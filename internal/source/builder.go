@@ -44,14 +44,30 @@ func (b *builder) from(r split.Range, conditions ...string) string {
 		text = " FROM " + b.dialect.Quote(name.Schema) + "." + b.dialect.Quote(name.Table)
 	}
 	conditions = append(conditions, b.Within(r)...)
-	if where := b.selection.Where; where != "" {
+	if filter := b.selection.Where; filter != "" {
 		// The newline ends a trailing comment, and the second pair holds in "a) OR (b".
-		conditions = append(conditions, "(("+where+"\n))")
+		conditions = append(conditions, "(("+filter+"\n))")
 	}
+	return text + where(conditions)
+}
+
+func where(conditions []string) string {
 	if len(conditions) == 0 {
-		return text
+		return ""
 	}
-	return text + " WHERE " + strings.Join(conditions, " AND ")
+	return " WHERE " + strings.Join(conditions, " AND ")
+}
+
+// order returns the list that sorts rows by the key, NULLs first.
+func (b *builder) order() string {
+	order := make([]string, len(b.Key))
+	for i, c := range b.Key {
+		sorted, nullsFirst := b.dialect.Sorted(c)
+		if order[i] = sorted; c.Nullable {
+			order[i] += nullsFirst
+		}
+	}
+	return strings.Join(order, ", ")
 }
 
 // number returns the expression for the position of a row's split within a span.

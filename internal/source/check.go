@@ -74,7 +74,12 @@ func (s *Selection) Check(ctx context.Context, span split.Span, lanes checksum.L
 		write = b.seeks
 	}
 	query := write(span, values)
-	records, err := s.db.Records(ctx, 2+len(values), query, b.args...)
+	return s.fingerprints(ctx, b.statement(query), span, lanes)
+}
+
+// fingerprints runs a statement that gives each split's position, count and lanes.
+func (s *Selection) fingerprints(ctx context.Context, st Statement, span split.Span, lanes checksum.Lanes) ([]checksum.Fingerprint, error) {
+	records, err := s.db.Records(ctx, 2+len(s.lanes(lanes)), st.SQL, st.Args...)
 	if err != nil {
 		return nil, fmt.Errorf("check fingerprints: %w", err)
 	}

@@ -17,23 +17,23 @@ const pairsPerStatement = 250
 // from the range's lower end, so equal keys stay together.
 func (s *Selection) Cut(ctx context.Context, r split.Range, size int64) ([]split.Boundary, error) {
 	b := s.builder()
-	var inner, outer, order []string
+	var inner, outer []string
 	var columns []schema.Column
 	for i, c := range s.Key.Columns {
-		sorted, nullsFirst := b.dialect.Sorted(c)
-		if c.Nullable {
-			sorted += nullsFirst
-		}
-		order = append(order, sorted)
 		alias := fmt.Sprint("k", i)
 		inner = append(inner, b.dialect.Quote(c.Name)+" AS "+alias)
 		c.Name = alias
 		expression, column := b.dialect.ExportKey(c)
 		outer, columns = append(outer, expression), append(columns, column)
 	}
-	rows, err := s.db.Rows(ctx, b.statement(fmt.Sprintf(
+	return s.boundaries(ctx, b.statement(fmt.Sprintf(
 		"SELECT %s FROM (SELECT %s, ROW_NUMBER() OVER (ORDER BY %s) AS rn%s) AS numbered WHERE rn > 1 AND (rn - 1) %% %d = 0 ORDER BY rn",
-		strings.Join(outer, ", "), strings.Join(inner, ", "), strings.Join(order, ", "), b.from(r), size)), columns)
+		strings.Join(outer, ", "), strings.Join(inner, ", "), b.order(), b.from(r), size)), columns, r)
+}
+
+// boundaries runs a statement that gives keys of a range in order.
+func (s *Selection) boundaries(ctx context.Context, st Statement, columns []schema.Column, r split.Range) ([]split.Boundary, error) {
+	rows, err := s.db.Rows(ctx, st, columns)
 	if err != nil {
 		return nil, fmt.Errorf("cut into splits: %w", err)
 	}

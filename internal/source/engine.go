@@ -49,6 +49,8 @@ type Server struct {
 	Database      string
 	DefaultSchema string
 	Lanes         checksum.SQL
+	// Digests is nil if the engine has none.
+	Digests Digester
 	// Flat is set if all tables are in one schema, Unsized if types have no sizes to speak of, and
 	// Keyless if tables seldom have primary keys.
 	Flat, Unsized, Keyless bool

@@ -160,6 +160,30 @@ func TestOnOneEngineOnlyTheRangesThatDifferAreFetched(t *testing.T) {
 	}
 }
 
+func TestPostgresDigestsNarrowADiffDown(t *testing.T) {
+	t.Parallel()
+	w, source, target := &world{T: t}, openers["Postgres"](t), openers["Postgres"](t)
+	for order, d := range map[string]database{"i": source, "md5(i::text)": target} {
+		d.exec(t, "CREATE DOMAIN amount AS int", "CREATE TABLE t (shop text, id int, n amount, s text, PRIMARY KEY (shop, id))",
+			"INSERT INTO t SELECT i % 3, i, 1, CASE i WHEN 9 THEN repeat('x', 5000) END FROM generate_series(1, 30000) i ORDER BY "+order)
+	}
+	if tables, _ := w.compare(0, "diff", source.url, target.url); tables[0].Method != "fingerprints" || tables[0].RowsFetched > 0 {
+		t.Errorf("got %+v", tables)
+	}
+	target.exec(t, "UPDATE t SET n = NULL WHERE id = 7777", "DELETE FROM t WHERE id = 3", "INSERT INTO t VALUES ('9', 1)",
+		"UPDATE t SET s = overlay(s PLACING 'y' FROM 5000) WHERE id = 9")
+	tables, found := w.compare(3, "diff", source.url, target.url)
+	if len(found) != 4 || tables[0].RowsFetched > 2000 {
+		t.Errorf("fetched %d rows for %.100q", tables[0].RowsFetched, found)
+	}
+	// The last range now has more rows than a digest takes, and a difference behind them.
+	target.exec(t, "INSERT INTO t SELECT '2', 3 * i + 1 FROM generate_series(9000, 20000) i")
+	source.exec(t, "INSERT INTO t VALUES ('99', 1)")
+	if _, found = w.compare(3, "diff", source.url, target.url, "--max-diffs=0"); len(found) != 5+11001 {
+		t.Errorf("got %d findings", len(found))
+	}
+}
+
 func TestDiffOptions(t *testing.T) {
 	w, source, target := twins(t, "PRIMARY KEY")
 	target.exec(t, "UPDATE t SET f = 1.0000001 WHERE id > 100", "UPDATE t SET v = 'other' WHERE id = 500")

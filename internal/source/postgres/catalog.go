@@ -11,7 +11,7 @@ import (
 
 const oldestVersion = 12_0000
 
-func (engine) Probe(ctx context.Context, db *source.DB) (source.Server, error) {
+func (e engine) Probe(ctx context.Context, db *source.DB) (source.Server, error) {
 	record, err := db.Record(ctx, 4,
 		"SELECT current_database(), current_setting('server_version'), current_setting('server_version_num'), COALESCE(current_schema(), 'public')")
 	if err != nil {
@@ -21,7 +21,7 @@ func (engine) Probe(ctx context.Context, db *source.DB) (source.Server, error) {
 		return source.Server{}, fmt.Errorf("this is PostgreSQL %s, and splitsync needs 12 or later", record.Text(1))
 	}
 	return source.Server{
-		Engine: "postgres", Database: record.Text(0), Version: record.Text(1), DefaultSchema: record.Text(3), Lanes: checksum.Postgres{},
+		Engine: "postgres", Database: record.Text(0), Version: record.Text(1), DefaultSchema: record.Text(3), Lanes: checksum.Postgres{}, Digests: e,
 	}, nil
 }
 
