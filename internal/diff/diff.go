@@ -72,6 +72,9 @@ type pair struct {
 
 // Diff compares the source with each target. A table that cannot be compared fails alone.
 func Diff(ctx context.Context, from Database, targets []Database, choice Choice, o Options) ([]finding.Table, error) {
+	if err := choice.CheckExclusions(ctx, append([]Database{from}, targets...)...); err != nil {
+		return nil, err
+	}
 	var pairs []*pair
 	memos := map[schema.Name]*memo{}
 	for _, to := range targets {

@@ -39,6 +39,9 @@ func (j Job) Run(ctx context.Context) ([]finding.Table, error) {
 	if j.Source.Measurer() == nil {
 		return nil, errors.New(j.Source.Engine + " can be the target of discover, but not its source")
 	}
+	if err := j.Choice.CheckExclusions(ctx, diff.Database{DB: j.Source}); err != nil {
+		return nil, err
+	}
 	matches, err := j.Choice.Match(ctx, j.Source, cmp.Or(j.Target.DB, j.Source))
 	if err != nil {
 		return nil, err

@@ -21,6 +21,8 @@ type database struct {
 	db  *sql.DB
 	// time is the engine's type for a time of day with a date.
 	time string
+	// publish, if set, makes what db holds visible at url.
+	publish func()
 }
 
 var openers = map[string]func(*testing.T) database{
@@ -31,13 +33,19 @@ var openers = map[string]func(*testing.T) database{
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = db.Close() })
-		return database{"sqlite:" + path, db, "datetime"}
+		return database{url: "sqlite:" + path, db: db, time: "datetime"}
 	},
-	"Postgres": func(t *testing.T) database { url, db := harness.Postgres(t); return database{url, db, "timestamp"} },
-	"MariaDB":  func(t *testing.T) database { url, db := harness.MariaDB(t); return database{url, db, "datetime(6)"} },
+	"Postgres": func(t *testing.T) database {
+		url, db := harness.Postgres(t)
+		return database{url: url, db: db, time: "timestamp"}
+	},
+	"MariaDB": func(t *testing.T) database {
+		url, db := harness.MariaDB(t)
+		return database{url: url, db: db, time: "datetime(6)"}
+	},
 	"SQLServer": func(t *testing.T) database {
 		db := harness.SQLServer(t)
-		return database{db.URL, db.DB, "datetime2(3)"}
+		return database{url: db.URL, db: db.DB, time: "datetime2(3)"}
 	},
 }
 
@@ -47,6 +55,9 @@ func (d database) exec(t *testing.T, statements ...string) {
 		if _, err := d.db.Exec(strings.ReplaceAll(statement, "$time", d.time)); err != nil {
 			t.Fatalf("%v\nin: %.300s", err, statement)
 		}
+	}
+	if d.publish != nil {
+		d.publish()
 	}
 }
 
@@ -205,12 +216,16 @@ func TestDiffOptions(t *testing.T) {
 	w.mustFind(diff(3, "--key=v", "--where=id < 3"), "t DUPLICATE_KEY 'v':'v' {'source':'2','target':'2'}")
 	diff(1, "--table=absent")
 	diff(1, "--key=absent")
+	if p := w.wait(w.start("diff", source.url, target.url, "--exclude-columns=f, w")); p.code != 1 ||
+		!strings.Contains(p.stderr.String(), `no table has a column \"w\"`) || strings.Contains(p.stdout.String(), "other") {
+		t.Errorf("exit %d\n%s%s", p.code, &p.stdout, &p.stderr)
+	}
 	diff(2, "--schema-only", "--counts-only")
 
 	source.exec(t, "CREATE TABLE OrderLine (OrderId INTEGER PRIMARY KEY, Qty int)", "INSERT INTO OrderLine VALUES (1, 2)")
 	target.exec(t, "CREATE TABLE order_line (order_id INTEGER PRIMARY KEY, amount int)", "INSERT INTO order_line VALUES (1, 2)")
 	w.mustFind(diff(3, "--table=order*"), "OrderLine TABLE_MISSING", "order_line TABLE_EXTRA")
-	w.mustFind(diff(0, "--table=OrderLine", "--ignore-underscores", "--map=OrderLine.Qty=amount"))
+	w.mustFind(diff(0, "--table=OrderLine", "--ignore-underscores", "--map=OrderLine.Qty = amount", "--exclude-columns=f"))
 }
 
 func TestRecheckDropsRowsThatWereInFlight(t *testing.T) {

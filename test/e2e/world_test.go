@@ -201,22 +201,30 @@ func (w *world) target(name string) []string {
 // query returns a result's rows as target does. It suits integers and text.
 func (w *world) query(query string) []string {
 	w.Helper()
-	result, err := w.source.Query(query)
+	var rows []string
+	for _, record := range w.records(w.source, query) {
+		rows = append(rows, render(record))
+	}
+	slices.Sort(rows)
+	return rows
+}
+
+func (w *world) records(db *sql.DB, query string, args ...any) (records [][]*string) {
+	w.Helper()
+	result, err := db.Query(query, args...)
 	w.must(err)
 	defer result.Close()
 	columns, _ := result.Columns()
-	var rows []string
 	for result.Next() {
 		row, cells := make([]*string, len(columns)), make([]any, len(columns))
 		for i := range cells {
 			cells[i] = &row[i]
 		}
 		w.must(result.Scan(cells...))
-		rows = append(rows, render(row))
+		records = append(records, row)
 	}
 	w.must(result.Err())
-	slices.Sort(rows)
-	return rows
+	return records
 }
 
 func (w *world) mustEqual(table, query string) {
