@@ -17,10 +17,11 @@ lint:
 record:
 	TEST_RECORD=1 go test -count=1 ./...
 
+# By default Go spends up to a minute on shrinking each new input, and tries no other meanwhile.
 fuzz:
 	for package in $$(go list ./...); do \
 		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
-			go test -run '^$$' -fuzz "^$$target$$" -fuzztime 10s $$package || exit 1; \
+			go test -run '^$$' -fuzz "^$$target$$" -fuzztime 10s -fuzzminimizetime 20x $$package || exit 1; \
 		done; \
 	done
 

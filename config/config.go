@@ -13,6 +13,9 @@ type Config struct {
 	Target Target
 	// Tables has an entry for each item of DB_TABLE, or of tables: in YAML.
 	Tables []Table
+	// Patterns has the patterns under tables: if DB_TABLE chose other tables in their place. They
+	// select nothing, but their exclusions still hold.
+	Patterns []Table
 	// Threads bounds the source's concurrent statements. 0 means automatic.
 	Threads int
 	// RestRatio is how long a thread rests after a statement, as a multiple of the time it took.

@@ -117,9 +117,11 @@ func (c *checker) build(s *settings, entries []entry, cacheOnly bool) Config {
 		sourceChecker = new(checker)
 	}
 	source := sourceChecker.source(s)
+	tables, patterns := c.tables(s, entries, defaultSchema(source))
 	config := Config{
 		Source:    source,
-		Tables:    c.tables(s, entries, defaultSchema(source)),
+		Tables:    tables,
+		Patterns:  patterns,
 		Cache:     c.cache(s),
 		Target:    c.target(s),
 		Threads:   int(c.count(s.Threads, maxThreads)),

@@ -13,9 +13,8 @@ type candidate struct {
 	ref   reference
 }
 
-func (c *checker) tables(s *settings, entries []entry, engineSchema string) []Table {
+func (c *checker) tables(s *settings, entries []entry, engineSchema string) (tables, patterns []Table) {
 	base := c.override(Table{FullEvery: 24 * time.Hour}, s, new(settings))
-	var tables []Table
 	var candidates []candidate
 	for _, e := range entries {
 		t := base
@@ -28,6 +27,9 @@ func (c *checker) tables(s *settings, entries []entry, engineSchema string) []Ta
 	}
 	if s.Table.given() {
 		tables = c.selectTables(s.Table, base, candidates, engineSchema)
+		for _, e := range keep(candidates, func(e candidate) bool { return e.ref.wild() }) {
+			patterns = append(patterns, e.table)
+		}
 	}
 	if s.TargetName.given() && (len(tables) > 1 || len(tables) == 1 && refer(tables[0], "").wild()) {
 		c.fail(s.TargetName.label, "names one target, so it cannot go with several tables or a pattern; set bq_table for each under tables: in YAML")
@@ -37,7 +39,7 @@ func (c *checker) tables(s *settings, entries []entry, engineSchema string) []Ta
 			c.fail(each.overrides.TargetName.label, "names one target, so it cannot go with a pattern")
 		}
 	}
-	return tables
+	return tables, patterns
 }
 
 // override returns t with the per-table settings that s speaks of. below holds those that made t.

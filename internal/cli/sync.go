@@ -97,7 +97,7 @@ func (a *app) runJob(ctx context.Context, c config.Config, plan bool) ([]run.Res
 	}
 	defer target.Close()
 	job := run.Job{
-		Source: db, Store: store, Target: target, RunID: c.RunID, LeaseTTL: c.LeaseTTL, LockWait: c.LockWait, Plan: plan,
+		Source: db, Store: store, Target: target, Patterns: c.Patterns, RunID: c.RunID, LeaseTTL: c.LeaseTTL, LockWait: c.LockWait, Plan: plan,
 		Retry: retry.Default(a.log), Log: a.log, Progress: a.console, Scrub: a.scrub,
 	}
 	return job.Run(ctx, c.Tables)

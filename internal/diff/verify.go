@@ -23,12 +23,13 @@ type Sync struct {
 	Store  cache.Store
 	Target loader.Target
 	Reader *source.DB
-	Tables []config.Table
+	// Tables and Patterns are those of config.Config.
+	Tables, Patterns []config.Table
 }
 
 // Verify compares each table's target with what a sync would load into it now.
 func Verify(ctx context.Context, s Sync, key []string, o Options) ([]finding.Table, error) {
-	tables, err := run.Resolve(ctx, s.Source, s.Target, s.Tables)
+	tables, err := run.Resolve(ctx, s.Source, s.Target, s.Tables, s.Patterns)
 	if err != nil {
 		return nil, err
 	}

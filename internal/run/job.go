@@ -28,6 +28,8 @@ type Job struct {
 	Source *source.DB
 	Store  cache.Store
 	Target loader.Target
+	// Patterns are those of config.Config.
+	Patterns []config.Table
 
 	RunID    string
 	LeaseTTL time.Duration
@@ -56,7 +58,7 @@ func (j *Job) Run(ctx context.Context, settings []config.Table) ([]Result, error
 	if err := j.reach(ctx); err != nil {
 		return nil, err
 	}
-	tables, err := Resolve(ctx, j.Source, j.Target, settings)
+	tables, err := Resolve(ctx, j.Source, j.Target, settings, j.Patterns)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -27,14 +28,19 @@ type Table struct {
 	breadth int
 }
 
+// unselected is the breadth of a pattern that selects nothing, and so loses to every other entry.
+const unselected = math.MaxInt
+
 // Resolve finds the tables that the settings name. Where several entries match a table, a name wins
 // over a pattern, and a narrower pattern over a wider one, but the exclusions of all of them hold.
-func Resolve(ctx context.Context, db *source.DB, target loader.Target, settings []config.Table) ([]Table, error) {
+// So do those of the patterns, which select nothing.
+func Resolve(ctx context.Context, db *source.DB, target loader.Target, settings, patterns []config.Table) ([]Table, error) {
 	entries, err := db.Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var tables []Table
+	typedWithDot := map[schema.Name]int{}
 	for _, s := range settings {
 		matched, err := db.Match(entries, s.Schema, s.Name)
 		if err != nil {
@@ -47,11 +53,26 @@ func Resolve(ctx context.Context, db *source.DB, target loader.Target, settings 
 			if matched.Typed == "" {
 				t.breadth = len(matched.Entries)
 			}
+			if matched.Typed == s.Name && strings.Contains(s.Name, ".") {
+				typedWithDot[e.Name] = len(tables)
+			}
+			tables = append(tables, t)
+		}
+	}
+	for _, s := range patterns {
+		matched, _ := db.Match(entries, s.Schema, s.Name) // It need not match any.
+		s.Name, s.Schema = "", ""
+		for _, e := range matched.Entries {
+			t := Table{Name: e.Name.String(), Entry: e, Settings: s, breadth: unselected}
+			// The settings were read as if the dot stood between a schema and a table.
+			if i, dotted := typedWithDot[e.Name]; dotted && tables[i].Settings.Where != s.Where {
+				t.Err = fmt.Errorf("the table has a dot in its name; list it as [%s], so that it gets the filter of its pattern", e.Name.Table)
+			}
 			tables = append(tables, t)
 		}
 	}
 	refuseUnknownColumns(ctx, db, tables)
-	tables = mostSpecific(tables)
+	tables = slices.DeleteFunc(mostSpecific(tables), func(t Table) bool { return t.breadth == unselected })
 	refuseSharedTargets(tables)
 	return tables, nil
 }

@@ -136,6 +136,22 @@ func TestReconcileDrillsIntoOddKeysOnEachEngine(t *testing.T) {
 	}
 }
 
+func TestTheReportTakesATemplateAndADateFormat(t *testing.T) {
+	t.Parallel()
+	b := newBooks(t, "SQLite", "SQLite")
+	b.a.exec(t, "CREATE TABLE t (n int)")
+	b.b.exec(t, "CREATE TABLE t (n int)")
+	b.write("\n  c:\n    doc: <b>\n    key: k\n    queries: [select 1 as k, select 1 as k]\n")
+	own := filepath.Join(b.dir, "own.html")
+	b.must(os.WriteFile(own, []byte(`{{define "checks"}}{{.When}}: {{range .Tables}}{{.Doc}}{{end}}{{end}}`), 0o600))
+	b.expect(0, "--out "+b.dir+" --template "+own+" --date-format zone_MST", "c equal")
+	if page, _ := os.ReadFile(filepath.Join(b.dir, "index.html")); string(page) != "zone_UTC: &lt;b&gt;" {
+		t.Errorf("got %q", page)
+	}
+	b.must(os.WriteFile(own, []byte(`{{define "checks"}}`), 0o600))
+	b.run(2, b.words("--out", b.dir, "--template", own)...)
+}
+
 func TestTwoPassesKeepOnlyWhatPersistsUnchanged(t *testing.T) {
 	t.Parallel()
 	b := newBooks(t, "SQLite", "SQLite")

@@ -47,6 +47,25 @@ func TestSQLServerToBigQuery(t *testing.T) {
 	}
 }
 
+func TestSQLServerVersionModeFollowsEachKindOfWrite(t *testing.T) {
+	w, _ := sqlServerWorld(t)
+	w.env = append(w.env, "SPLIT_SIZE=2", "CHECKSUM=version", "EXCLUDE_COLUMNS=ver")
+	w.exec("CREATE TABLE t (id int PRIMARY KEY, n int, ver rowversion)")
+	w.exec("INSERT INTO t (id, n) VALUES (10, 0), (20, 0), (30, 0), (40, 0), (50, 0), (60, 0)")
+	w.expect(run.Loaded, 3)
+	for _, write := range []string{
+		"UPDATE t SET n = 1 WHERE id IN (10, 20)", "DELETE FROM t WHERE id = 40; INSERT INTO t (id, n) VALUES (40, 7)",
+		"DELETE FROM t WHERE id = 60", "INSERT INTO t (id, n) VALUES (1, 1)",
+	} {
+		w.exec(write)
+		if r := w.expect(run.Loaded, 1); r.Checksum != "version" {
+			t.Errorf("after %s, the run was %s", write, r.Checksum)
+		}
+		w.mustEqual("t", "SELECT id, n FROM t")
+	}
+	w.expect(run.Unchanged, 0)
+}
+
 func TestSQLServerTypesArriveInBigQuery(t *testing.T) {
 	w, _ := sqlServerWorld(t)
 	w.exec(`CREATE TABLE t (id int PRIMARY KEY, b bit, r real, d decimal(38,18), n numeric(37,0), m money, day date, tm time(6),

@@ -69,8 +69,17 @@ tables:
 `))
 	w.mustEqual("ends", "SELECT * FROM t WHERE id < 50 OR id > 970")
 	w.mustEqual("people", "SELECT id, name FROM people")
-	w.run(0, "DB_TABLE=", w.yaml("tables: [{name: p*, exclude_columns: ssn}, {name: people, split_size: 5}]"))
-	w.mustEqual("people", "SELECT id, name FROM people")
+	w.exec("CREATE TABLE parts (id INTEGER PRIMARY KEY); CREATE TABLE `p.old` AS SELECT * FROM people")
+	for _, selected := range []string{"", "people", "parts", "p.old"} {
+		p := w.run(0, "DB_TABLE="+selected, w.yaml("tables: [{name: p*, exclude_columns: ssn}, {name: people, split_size: 5}]"))
+		if selected != "" && statuses(p) != selected+"=unchanged" {
+			t.Errorf("a run of only %s gave %+v", selected, p.tables)
+		}
+		w.mustEqual("people", "SELECT id, name FROM people")
+	}
+	w.fails("list it as [p.old]", "DB_TABLE=p.old", w.yaml("tables: [{name: p*, db_where: id > 1}]"))
+	w.fails(`"snn"`, "DB_TABLE=people", w.yaml("tables: [{name: p*, exclude_columns: snn}, people]"))
+	w.exec("DROP TABLE parts; DROP TABLE `p.old`")
 	if p := w.run(1, "DB_TABLE=*", "EXCLUDE_COLUMNS=snn"); statuses(p) != "people=failed t=failed" || !strings.Contains(p.tables[0].Error, `"snn"`) {
 		t.Errorf("a misspelt exclusion gave %+v", p.tables)
 	}
