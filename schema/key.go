@@ -17,6 +17,8 @@ type Index struct {
 	Clustered bool
 	// Seekable is set for a B-tree.
 	Seekable bool
+	// Sorted is set if it is known to give its rows in the ascending order of all its columns.
+	Sorted bool
 }
 
 // Key is the columns by which a table is cut into splits. It may be empty.

@@ -62,22 +62,6 @@ func addChoiceFlags(command *cobra.Command, choice *diff.Choice, options *source
 	flags.StringToStringVar(&choice.Names.Mapped, "map", nil, "pair names as `source=target`: tables, columns or table.column")
 	flags.IntVar(&options.Threads, "threads", automaticThreads, "statements at once on each database")
 	flags.DurationVar(&options.Timeout, "db-timeout", 30*time.Minute, "longest silence from a server")
-	command.PreRun = func(*cobra.Command, []string) {
-		trimEach(choice.Tables)
-		trimEach(choice.Exclude)
-		mapped := map[string]string{}
-		for from, to := range choice.Names.Mapped {
-			mapped[strings.TrimSpace(from)] = strings.TrimSpace(to)
-		}
-		choice.Names.Mapped = mapped
-	}
-}
-
-// trimEach drops the spaces that people type after commas.
-func trimEach(names []string) {
-	for i, name := range names {
-		names[i] = strings.TrimSpace(name)
-	}
 }
 
 // onDatabases opens the databases at some URLs, and publishes what find finds in them.

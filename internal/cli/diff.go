@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -51,7 +52,9 @@ func (c *comparison) check() (int64, error) {
 	if c.Limit < 0 || c.MaxDiffs < 0 || c.Recheck < 0 || !(c.Tolerance >= 0 && c.Tolerance < 1) {
 		return 0, usageError{errors.New("--limit, --max-diffs, --recheck and --tolerance cannot be negative, and --tolerance must be below 1")}
 	}
-	trimEach(c.key)
+	for i, name := range c.key {
+		c.key[i] = strings.TrimSpace(name)
+	}
 	return bytesBilled(c.maxBilled)
 }
 

@@ -14,7 +14,7 @@ import (
 // let that column's values into a report. Tables that are not chosen count too, so that one list
 // serves for all of a database.
 func (c Choice) CheckExclusions(ctx context.Context, databases ...Database) error {
-	unseen := slices.Clone(c.Exclude)
+	unseen := slices.DeleteFunc(slices.Clone(c.Exclude), func(name string) bool { return name == "" })
 	for _, db := range databases {
 		if len(unseen) == 0 {
 			break
@@ -40,7 +40,7 @@ func (c Choice) CheckExclusions(ctx context.Context, databases ...Database) erro
 		}
 	}
 	if len(unseen) > 0 {
-		return fmt.Errorf("--exclude-columns: no table has a column %q; give the name alone, without its table", unseen[0])
+		return fmt.Errorf("--exclude-columns: no table has a column %q; give bare names, with no table before them and no space around the commas", unseen[0])
 	}
 	return nil
 }

@@ -93,7 +93,7 @@ func (p *pair) seekableKeys() [2]schema.Key {
 func (p *pair) digestible(n *narrowing, side compare.Side) bool {
 	s := n.selections[side]
 	return s.CanDigest() && len(s.Key.Columns) == len(p.key) && slices.ContainsFunc(p.ends[side].table.Indexes, func(index schema.Index) bool {
-		return index.Seekable && slices.Equal(index.Columns, s.Key.Columns)
+		return index.Sorted && slices.Equal(index.Columns, s.Key.Columns)
 	})
 }
 

@@ -208,7 +208,7 @@ func TestDiffOptions(t *testing.T) {
 		t.Errorf("got %q", found)
 	}
 	w.mustFind(diff(3, "--tolerance=1e-6"), changed)
-	w.mustFind(diff(3, "--exclude-columns=F", "--max-diffs=1"), changed)
+	w.mustFind(diff(3, "--exclude-columns=F,", "--max-diffs=1"), changed)
 	w.mustFind(diff(0, "--limit=100"), "t NOT_ALL_ROWS")
 	w.mustFind(diff(0, "--schema-only"))
 	w.mustFind(diff(0, "--counts-only"))
@@ -216,7 +216,7 @@ func TestDiffOptions(t *testing.T) {
 	w.mustFind(diff(3, "--key=v", "--where=id < 3"), "t DUPLICATE_KEY 'v':'v' {'source':'2','target':'2'}")
 	diff(1, "--table=absent")
 	diff(1, "--key=absent")
-	if p := w.wait(w.start("diff", source.url, target.url, "--exclude-columns=f, w")); p.code != 1 ||
+	if p := w.wait(w.start("diff", source.url, target.url, "--exclude-columns=f,w")); p.code != 1 ||
 		!strings.Contains(p.stderr.String(), `no table has a column \"w\"`) || strings.Contains(p.stdout.String(), "other") {
 		t.Errorf("exit %d\n%s%s", p.code, &p.stdout, &p.stderr)
 	}
@@ -225,7 +225,7 @@ func TestDiffOptions(t *testing.T) {
 	source.exec(t, "CREATE TABLE OrderLine (OrderId INTEGER PRIMARY KEY, Qty int)", "INSERT INTO OrderLine VALUES (1, 2)")
 	target.exec(t, "CREATE TABLE order_line (order_id INTEGER PRIMARY KEY, amount int)", "INSERT INTO order_line VALUES (1, 2)")
 	w.mustFind(diff(3, "--table=order*"), "OrderLine TABLE_MISSING", "order_line TABLE_EXTRA")
-	w.mustFind(diff(0, "--table=OrderLine", "--ignore-underscores", "--map=OrderLine.Qty = amount", "--exclude-columns=f"))
+	w.mustFind(diff(0, "--table=OrderLine", "--ignore-underscores", "--map=OrderLine.Qty=amount", "--exclude-columns=f"))
 }
 
 func TestRecheckDropsRowsThatWereInFlight(t *testing.T) {

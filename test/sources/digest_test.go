@@ -83,3 +83,17 @@ func TestASplitTooLargeForADigestMatchesNothing(t *testing.T) {
 		t.Errorf("got %+v", over)
 	}
 }
+
+func TestOnlyAnIndexThatNeedsNoSortIsSorted(t *testing.T) {
+	d := postgres.open(t)
+	d.exec("CREATE TABLE t (a int, b text, f feeling)")
+	for columns, want := range map[string]bool{
+		"(a, b)": true, "(a DESC, b DESC)": true, "(a) INCLUDE (b)": true,
+		"(a, b DESC)": false, "(a DESC NULLS LAST)": false, "(a, b text_pattern_ops)": false, "USING hash (a)": false, "(a, f)": false,
+	} {
+		d.exec("DROP INDEX IF EXISTS i; CREATE INDEX i ON t " + columns)
+		if d.describe("t").Indexes[0].Sorted != want {
+			t.Errorf("%s: want %t", columns, want)
+		}
+	}
+}

@@ -15,7 +15,7 @@ var postgres = engine{
 		url, db := harness.Postgres(t)
 		exec := executor(t, db)
 		exec(`CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad'); CREATE TYPE pair AS (a int, b text);
-CREATE DOMAIN price AS numeric(6,2); CREATE DOMAIN small_price AS price;
+CREATE DOMAIN feeling AS mood; CREATE DOMAIN price AS numeric(6,2); CREATE DOMAIN small_price AS price;
 CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false)`)
 		return url, exec
 	},
@@ -87,6 +87,7 @@ CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', determinist
 		{"char(3)", []string{"'a'", "'abc'", "'abd'"}},
 		{"bytea", []string{"''", `'\x00'`, `'\xff'`}},
 		{"mood", []string{"'glad'", "'sad'", "'fine'"}},
+		{"feeling", []string{"'glad'", "'sad'", "'fine'"}},
 	},
 }
 

@@ -73,20 +73,24 @@ func collation(id string) string {
 }
 
 func indexes(ctx context.Context, db *source.DB, name schema.Name, byNumber map[int]schema.Column) ([]schema.Index, error) {
-	// Only a B-tree with its type's default operator class serves the ordinary < and >=.
-	records, err := db.Records(ctx, 7, `SELECT i.indexrelid, i.indisprimary, i.indisunique, i.indisclustered,
- m.amname = 'btree' AND o.opcdefault, i.indkey[k], `+collation("i.indcollation[k]")+`
+	// Only a B-tree with its type's default operator class serves the ordinary < and >=. The options
+	// 0 and 3 are ASC NULLS LAST and its reverse.
+	records, err := db.Records(ctx, 8, `SELECT i.indexrelid, i.indisprimary, i.indisunique, i.indisclustered,
+ m.amname = 'btree' AND o.opcdefault, i.indkey[k], `+collation("i.indcollation[k]")+`,
+ o.opcdefault AND i.indoption[k] = i.indoption[0] AND i.indoption[0] IN (0, 3)
 FROM pg_index i CROSS JOIN generate_series(0, i.indnkeyatts - 1) k
-JOIN pg_opclass o ON o.oid = i.indclass[0] JOIN pg_am m ON m.oid = o.opcmethod
+JOIN pg_opclass o ON o.oid = i.indclass[k] JOIN pg_am m ON m.oid = o.opcmethod
 WHERE i.indrelid = `+relation+` AND i.indisvalid AND i.indpred IS NULL ORDER BY i.indexrelid::regclass::text, k`, name.Schema, name.Table)
 	var list []schema.Index
 	for i, r := range records {
 		if i == 0 || r.Text(0) != records[i-1].Text(0) {
-			list = append(list, schema.Index{Primary: r.Bool(1), Unique: r.Bool(2), Clustered: r.Bool(3), Seekable: r.Bool(4)})
+			list = append(list, schema.Index{Primary: r.Bool(1), Unique: r.Bool(2), Clustered: r.Bool(3), Seekable: r.Bool(4), Sorted: r.Bool(4)})
 		}
 		c := byNumber[r.Int(5)] // An expression gives a column that is not Ordered.
 		c.Collation = r.Text(6)
-		list[len(list)-1].Columns = append(list[len(list)-1].Columns, c)
+		index := &list[len(list)-1]
+		// An enum may stand behind a domain, and the cast that it then needs hides the index's order.
+		index.Columns, index.Sorted = append(index.Columns, c), index.Sorted && r.Bool(7) && c.Native != "enum"
 	}
 	return list, err
 }

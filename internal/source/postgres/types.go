@@ -68,6 +68,10 @@ func (engine) Export(c schema.Column) string {
 }
 
 func (engine) Sorted(c schema.Column) (string, string) {
+	// A domain over an enum has no operators.
+	if c.Native == "enum" {
+		return quote.Double(c.Name) + "::" + c.Declared, " NULLS FIRST"
+	}
 	return collated(quote.Double(c.Name), c), " NULLS FIRST"
 }
 
