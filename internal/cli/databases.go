@@ -25,11 +25,18 @@ type address struct {
 	open    func(context.Context) (*source.DB, error)
 }
 
-func (a *app) parseAddress(raw string, options source.Options, maxBilled int64) (address, error) {
-	if name, ok := strings.CutPrefix(raw, "env:"); ok {
-		if raw = os.Getenv(name); raw == "" {
-			return address{}, fmt.Errorf("the variable %s is not set", name)
-		}
+// urlOf returns the URL that an argument is or, after env:, names.
+func urlOf(argument string) string {
+	if name, ok := strings.CutPrefix(argument, "env:"); ok {
+		return os.Getenv(name)
+	}
+	return argument
+}
+
+func (a *app) parseAddress(argument string, options source.Options, maxBilled int64) (address, error) {
+	raw := urlOf(argument)
+	if raw == "" && argument != "" {
+		return address{}, fmt.Errorf("the variable %s is not set", strings.TrimPrefix(argument, "env:"))
 	}
 	if strings.HasPrefix(raw, "bigquery:") {
 		dataset, err := bigquery.ParseURL(raw)

@@ -80,7 +80,7 @@ func (p *pair) describeSync(ctx context.Context, s Sync, t run.Table, entries []
 	for _, f := range shape.Fields {
 		names = append(names, f.Name)
 	}
-	partners := Names{}.pair([2][]string{names, schema.Names(loaded.Columns)})
+	partners := Names{}.pair([2][]string{names, schema.Names(loaded.Columns)}, nil)
 	p.pairColumns([2][]schema.Column{shape.Selection.Columns, loaded.Columns}, partners, nil)
 	var fields []schema.Field
 	for i, f := range shape.Fields {
