@@ -66,9 +66,31 @@ func addChoiceFlags(command *cobra.Command, choice *diff.Choice, options *source
 	flags.StringSliceVar(&choice.Tables, "table", nil, "take only these `tables`, views or * patterns")
 	flags.StringSliceVar(&choice.Exclude, "exclude-columns", nil, "leave these `columns` out")
 	flags.BoolVar(&choice.Names.IgnoreUnderscores, "ignore-underscores", false, "pair OrderId with order_id")
-	flags.StringToStringVar(&choice.Names.Mapped, "map", nil, "pair names as `source=target`: tables, columns or table.column")
+	choice.Names.Mapped = map[string]string{}
+	flags.Func("map", "pair names as `source=target`: tables, columns or table.column", func(list string) error {
+		return addMappings(choice.Names.Mapped, list)
+	})
 	flags.IntVar(&options.Threads, "threads", automaticThreads, "statements at once on each database")
 	flags.DurationVar(&options.Timeout, "db-timeout", 30*time.Minute, "longest silence from a server")
+}
+
+// addMappings takes a=b,c=d. The names of a lone mapping may hold commas.
+func addMappings(mapped map[string]string, list string) error {
+	mappings := []string{list}
+	if strings.Count(list, "=") > 1 {
+		mappings = strings.Split(list, ",")
+	}
+	for _, mapping := range mappings {
+		from, to, _ := strings.Cut(mapping, "=")
+		if from == "" || to == "" {
+			return fmt.Errorf("%q is not source=target", mapping)
+		}
+		if earlier, ok := mapped[from]; ok && earlier != to {
+			return fmt.Errorf("%q is mapped to both %q and %q", from, earlier, to)
+		}
+		mapped[from] = to
+	}
+	return nil
 }
 
 // onDatabases opens the databases at some URLs, and publishes what find finds in them.
@@ -88,12 +110,12 @@ func (a *app) onDatabases(ctx context.Context, command string, urls []string, o 
 		}
 	}()
 	return a.publish(ctx, o, finding.Run{Command: command, Source: addresses[0].label}, func() ([]finding.Table, error) {
-		for _, address := range addresses {
+		for i, address := range addresses {
 			db, err := address.open(ctx)
 			if err != nil {
 				return nil, err
 			}
-			databases = append(databases, diff.Database{DB: db, Label: address.label})
+			databases = append(databases, diff.Database{DB: db, Label: address.label, Self: i > 0 && urlOf(urls[i]) == urlOf(urls[0])})
 		}
 		return find(databases)
 	})

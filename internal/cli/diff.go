@@ -92,11 +92,6 @@ func (a *app) diff(ctx context.Context, arguments []string, c *comparison, choic
 	}
 	choice.Key, c.Progress = c.key, a.console
 	return a.onDatabases(ctx, "diff", arguments, c.outputs, options, maxBilled, func(databases []diff.Database) ([]finding.Table, error) {
-		for i, target := range arguments[1:] {
-			if urlOf(target) == urlOf(arguments[0]) && len(choice.Names.Mapped) == 0 && choice.Where[0] == choice.Where[1] {
-				a.log.Warn(fmt.Sprintf("target %d has the source's URL, so that database is compared with itself", i+1))
-			}
-		}
 		return diff.Diff(ctx, databases[0], databases[1:], choice, c.Options)
 	})
 }

@@ -42,7 +42,7 @@ func (a *app) discover(ctx context.Context, arguments []string, job discover.Job
 		return usageError{errors.New("--max-rows cannot be negative")}
 	}
 	return a.onDatabases(ctx, "discover", arguments, o, options, 0, func(databases []diff.Database) ([]finding.Table, error) {
-		if job.Source = databases[0].DB; len(databases) > 1 {
+		if job.Source = databases[0]; len(databases) > 1 {
 			job.Target = databases[1]
 		}
 		return job.Run(ctx)

@@ -20,6 +20,8 @@ type Database struct {
 	*source.DB
 	// Label names it to people, and holds no secret.
 	Label string
+	// Self is set for a target that has the source's URL.
+	Self bool
 }
 
 // Options says how deep a comparison goes.
@@ -78,7 +80,7 @@ func Diff(ctx context.Context, from Database, targets []Database, choice Choice,
 	var pairs []*pair
 	memos := map[schema.Name]*memo{}
 	for _, to := range targets {
-		matches, err := choice.Match(ctx, from.DB, to.DB)
+		matches, err := choice.Match(ctx, from, to)
 		if err != nil {
 			return nil, err
 		}
@@ -92,6 +94,9 @@ func Diff(ctx context.Context, from Database, targets []Database, choice Choice,
 					memos[entry.Name] = new(memo)
 				}
 				p.memo = memos[entry.Name]
+			}
+			if a, b := m.Entries[compare.Source], m.Entries[compare.Target]; to.Self && a != nil && b != nil && a.Name == b.Name && choice.Where[0] == choice.Where[1] {
+				p.result.Add(finding.Warning, "SAME_TABLE", "", finding.Sides(a.Name.String(), b.Name.String()))
 			}
 			p.attempt(func() error { return p.describe(ctx, [2]*source.DB{from.DB, to.DB}, m, choice) })
 			pairs = append(pairs, p)

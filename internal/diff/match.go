@@ -1,7 +1,11 @@
 package diff
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -15,6 +19,10 @@ type Match struct {
 	Name    string
 	Entries [2]*source.Entry
 	Err     error
+	// Unsourced is set if the table was chosen by a name that stands for nothing in the source.
+	Unsourced error
+	// mapping is the key of Names.Mapped that renames the table, if one does.
+	mapping string
 }
 
 // localNames leaves out the default schema, so that dbo.t, public.t and t pair. Against an engine
@@ -34,32 +42,50 @@ func localNames(entries []source.Entry, own, other *source.DB) []string {
 }
 
 // Match pairs the chosen tables of two databases.
-func (c Choice) Match(ctx context.Context, from, to *source.DB) ([]Match, error) {
-	dbs := [2]*source.DB{from, to}
+func (c Choice) Match(ctx context.Context, from, to Database) ([]Match, error) {
+	dbs := [2]*source.DB{from.DB, to.DB}
 	var entries [2][]source.Entry
-	var names [2][]string
+	var locals [2][]string
 	for side, db := range dbs {
 		var err error
 		if entries[side], err = db.Tables(ctx); err != nil {
 			return nil, err
 		}
-		names[side] = localNames(entries[side], db, dbs[1-side])
+		locals[side] = localNames(entries[side], db, dbs[1-side])
 	}
-	if err := c.checkMapped(ctx, from, entries[compare.Source], names[compare.Source]); err != nil {
+	var spellings [][]string
+	for i, e := range entries[compare.Source] {
+		spellings = append(spellings, tableSpellings(e.Name, locals[compare.Source][i]))
+	}
+	if err := c.checkMapped(ctx, from.DB, slices.Concat(spellings...)); err != nil {
 		return nil, err
 	}
-	mapped, renamed := map[int]bool{}, map[schema.Name]bool{}
+	mappings := c.Names.mappings(spellings)
+	mapped, plain, qualified := map[int]string{}, map[int]string{}, map[int]string{}
 	for i, e := range entries[compare.Source] {
-		name := names[compare.Source][i]
-		if other, ok := c.Names.mapped(tableSpellings(e.Name, name)); ok {
-			name, mapped[i], renamed[e.Name] = other, true, true
+		if key, ok := mappings[i]; ok {
+			mapped[i] = c.Names.Mapped[key]
+			continue
 		}
-		names[compare.Source][i] = strings.TrimPrefix(name, to.DefaultSchema+".")
+		// The source's other schemas may be the target's default. Within one database that would
+		// pair a table with itself, where two schemas were to be compared.
+		if plain[i] = locals[compare.Source][i]; e.Name.Schema != from.DefaultSchema && from.Label != to.Label {
+			qualified[i] = e.Name.String()
+		}
 	}
-	partners := c.Names.pair(names, mapped)
+	var full []string
+	for _, e := range entries[compare.Target] {
+		full = append(full, e.Name.String())
+	}
+	partners := unpaired(len(spellings))
+	c.Names.pair(partners, mapped, locals[compare.Target])
+	c.Names.pair(partners, mapped, full)
+	c.Names.pair(partners, plain, locals[compare.Target])
+	c.Names.pair(partners, qualified, full)
+
 	var all []Match
 	for i, partner := range partners {
-		m := Match{Name: entries[compare.Source][i].Name.String(), Entries: [2]*source.Entry{&entries[compare.Source][i]}}
+		m := Match{Name: entries[compare.Source][i].Name.String(), Entries: [2]*source.Entry{&entries[compare.Source][i]}, mapping: mappings[i]}
 		if partner >= 0 {
 			m.Entries[compare.Target] = &entries[compare.Target][partner]
 		}
@@ -70,36 +96,68 @@ func (c Choice) Match(ctx context.Context, from, to *source.DB) ([]Match, error)
 			all = append(all, Match{Name: e.Name.String(), Entries: [2]*source.Entry{nil, &e}})
 		}
 	}
-	return c.chosen(all, dbs, entries, renamed), nil
+	chosen := c.chosen(all, dbs, entries)
+	return chosen, c.checkSchemasOfMapped(chosen)
 }
 
 // chosen keeps the matches that Tables names on either side or, without any, those that have a table.
-// The name of a renamed source table does not also choose its namesake in the target.
-func (c Choice) chosen(all []Match, dbs [2]*source.DB, entries [2][]source.Entry, renamed map[schema.Name]bool) []Match {
-	wanted := [2]map[schema.Name]bool{{}, {}}
-	var unknown []Match
+func (c Choice) chosen(all []Match, dbs [2]*source.DB, entries [2][]source.Entry) []Match {
+	if len(c.Tables) == 0 {
+		return slices.DeleteFunc(all, func(m Match) bool {
+			return !slices.ContainsFunc(m.Entries[:], func(e *source.Entry) bool { return e != nil && !e.View })
+		})
+	}
+	place := [2]map[schema.Name]int{{}, {}}
+	for i, m := range all {
+		for side, e := range m.Entries {
+			if e != nil {
+				place[side][e.Name] = i
+			}
+		}
+	}
+	wanted := map[int]bool{}
 	for _, name := range c.Tables {
+		var places []int
 		var failures [2]error
 		for side, db := range dbs {
 			var matched source.Matched
 			matched, failures[side] = db.Match(entries[side], "", name)
 			for _, e := range matched.Entries {
-				wanted[side][e.Name] = true
+				places = append(places, place[side][e.Name])
 			}
-			if matched.Typed != "" && renamed[matched.Entries[0].Name] {
+			// The name of a renamed table does not also choose its namesake in the target.
+			if matched.Typed != "" && all[places[0]].mapping != "" {
 				break
 			}
 		}
-		if failures[compare.Source] != nil && failures[compare.Target] != nil {
-			unknown = append(unknown, Match{Name: name, Err: failures[compare.Source]})
+		if ambiguous := slices.IndexFunc(failures[:], func(err error) bool { return errors.Is(err, source.ErrAmbiguous) }); ambiguous >= 0 || places == nil {
+			places, all = []int{len(all)}, append(all, Match{Name: name, Err: failures[max(ambiguous, 0)]})
 		}
-	}
-	return append(slices.DeleteFunc(all, func(m Match) bool {
-		for side, e := range m.Entries {
-			if e != nil && (wanted[side][e.Name] || len(c.Tables) == 0 && !e.View) {
-				return false
+		sourced := slices.ContainsFunc(places, func(i int) bool { return all[i].Entries[compare.Source] != nil })
+		for _, i := range places {
+			if wanted[i] = true; !sourced {
+				all[i].Unsourced = cmp.Or(all[i].Unsourced, failures[compare.Source])
 			}
 		}
-		return true
-	}), unknown...)
+	}
+	var chosen []Match
+	for _, i := range slices.Sorted(maps.Keys(wanted)) {
+		chosen = append(chosen, all[i])
+	}
+	return chosen
+}
+
+// checkSchemasOfMapped refuses a mapping that seems meant for a chosen table, but lacks its schema.
+func (c Choice) checkSchemasOfMapped(chosen []Match) error {
+	for _, key := range slices.Sorted(maps.Keys(c.Names.Mapped)) {
+		if slices.ContainsFunc(chosen, func(m Match) bool { return strings.EqualFold(m.mapping, key) }) {
+			continue
+		}
+		for _, m := range chosen {
+			if e := m.Entries[compare.Source]; e != nil && m.mapping == "" && strings.EqualFold(e.Name.Table, key) {
+				return fmt.Errorf("--map: %q does not name the table %s; spell that in full, or give a column as table.column", key, e.Name)
+			}
+		}
+	}
+	return nil
 }

@@ -26,57 +26,78 @@ func columnSpellings(table schema.Name, column string) []string {
 	return []string{table.String() + "." + column, table.Table + "." + column, column}
 }
 
-// mapped returns the target's name for the first of the spellings that has one.
-func (n Names) mapped(spellings []string) (string, bool) {
-	for _, spelling := range spellings {
-		if to, ok := n.Mapped[spelling]; ok {
-			return to, true
-		}
-		for _, from := range slices.Sorted(maps.Keys(n.Mapped)) {
-			if strings.EqualFold(from, spelling) {
-				return n.Mapped[from], true
+// mappings returns, by position, the key of Mapped that names each thing, given the spellings of each.
+func (n Names) mappings(things [][]string) map[int]string {
+	keys, exact := slices.Sorted(maps.Keys(n.Mapped)), map[string]bool{}
+	for _, spelling := range slices.Concat(things...) {
+		exact[spelling] = true
+	}
+	found := map[int]string{}
+	for i, spellings := range things {
+		for _, spelling := range spellings {
+			if k := slices.IndexFunc(keys, func(key string) bool {
+				return key == spelling || !exact[key] && strings.EqualFold(key, spelling)
+			}); k >= 0 {
+				found[i] = keys[k]
+				break
 			}
 		}
 	}
-	return "", false
+	return found
 }
 
-// pair returns, for each source name, the position of its target name or -1. The source names at the
-// mapped positions choose first. A name is never paired by a form that another name of its side has too.
-func (n Names) pair(names [2][]string, mapped map[int]bool) []int {
+// pairing gives, by the position of a source name, that of its target name or -1.
+type pairing []int
+
+func unpaired(sources int) pairing { return slices.Repeat(pairing{-1}, sources) }
+
+// pair adds the pairs among the names that are still free. Only the source names that are given take
+// part. A name is never paired by a form that another name of its side has too.
+func (n Names) pair(partners pairing, sources map[int]string, targets []string) {
 	forms := []func(string) string{func(s string) string { return s }, strings.ToLower}
 	if n.IgnoreUnderscores {
 		forms = append(forms, func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "_", "")) })
 	}
-	partners, taken := slices.Repeat([]int{-1}, len(names[compare.Source])), map[int]bool{}
-	for _, all := range []bool{false, true} {
-		for _, form := range forms {
-			free := [2]map[string][]int{{}, {}}
-			for side, list := range names {
-				for i, name := range list {
-					if side == 0 && partners[i] < 0 && (all || mapped[i]) || side == 1 && !taken[i] {
-						free[side][form(name)] = append(free[side][form(name)], i)
-					}
-				}
+	for _, form := range forms {
+		taken, from, to := map[int]bool{}, map[string][]int{}, map[string][]int{}
+		for i, partner := range partners {
+			if name, given := sources[i]; given && partner < 0 {
+				from[form(name)] = append(from[form(name)], i)
 			}
-			for name, from := range free[compare.Source] {
-				if to := free[compare.Target][name]; len(from) == 1 && len(to) == 1 {
-					partners[from[0]], taken[to[0]] = to[0], true
-				}
+			taken[partner] = true
+		}
+		for i, name := range targets {
+			if !taken[i] {
+				to[form(name)] = append(to[form(name)], i)
+			}
+		}
+		for name := range from {
+			if len(from[name]) == 1 && len(to[name]) == 1 {
+				partners[from[name][0]] = to[name][0]
 			}
 		}
 	}
-	return partners
 }
 
-// Columns returns, for each column of a source table, the position of the target's or -1.
+// Columns returns, for each column of a source table, the position of the target's or -1. A mapping
+// of a bare name, which may be meant for a table or for another table's column, holds only where the
+// target has the new name.
 func (n Names) Columns(table schema.Name, columns [2][]schema.Column) []int {
-	names := [2][]string{schema.Names(columns[compare.Source]), schema.Names(columns[compare.Target])}
-	mapped := map[int]bool{}
-	for i, column := range names[compare.Source] {
-		if to, ok := n.mapped(columnSpellings(table, column)); ok {
-			names[compare.Source][i], mapped[i] = to, true
+	sources, targets := schema.Names(columns[compare.Source]), schema.Names(columns[compare.Target])
+	var spellings [][]string
+	for _, name := range sources {
+		spellings = append(spellings, columnSpellings(table, name))
+	}
+	mapped, plain := map[int]string{}, maps.Collect(slices.All(sources))
+	for i, key := range n.mappings(spellings) {
+		alone := unpaired(1)
+		if n.pair(alone, map[int]string{0: n.Mapped[key]}, targets); alone[0] >= 0 || !strings.EqualFold(key, sources[i]) {
+			mapped[i] = n.Mapped[key]
+			delete(plain, i)
 		}
 	}
-	return n.pair(names, mapped)
+	partners := unpaired(len(sources))
+	n.pair(partners, mapped, targets)
+	n.pair(partners, plain, targets)
+	return partners
 }

@@ -42,20 +42,22 @@ func (p *pair) describe(ctx context.Context, dbs [2]*source.DB, m Match, choice 
 		}
 		p.ends[side], columns[side] = end{db: db, table: table, where: choice.Where[side]}, table.Columns
 	}
-	p.pairColumns(columns, choice.Names.Columns(m.Entries[compare.Source].Name, columns), choice.Exclude)
+	partners := choice.Names.Columns(m.Entries[compare.Source].Name, columns)
+	left, err := excluded(columns, partners, choice.Exclude)
+	if err != nil {
+		return err
+	}
+	p.pairColumns(columns, partners, left)
 	p.compareColumns()
 	p.compareKeys()
 	return p.chooseKey(choice.Key)
 }
 
 // pairColumns reports the columns that one side lacks, and makes a rule for each of the others.
-func (p *pair) pairColumns(columns [2][]schema.Column, partners []int, exclude []string) {
-	excluded := func(c schema.Column) bool {
-		return slices.ContainsFunc(exclude, func(name string) bool { return strings.EqualFold(name, c.Name) })
-	}
+func (p *pair) pairColumns(columns [2][]schema.Column, partners []int, excluded marks) {
 	for i, c := range columns[compare.Source] {
 		switch {
-		case excluded(c) || partners[i] >= 0 && excluded(columns[compare.Target][partners[i]]):
+		case excluded[compare.Source][i]:
 		case partners[i] < 0:
 			p.result.Add(finding.Error, "COLUMN_MISSING", c.Name, finding.Sides(c.Declared, "absent"))
 		default:
@@ -67,7 +69,7 @@ func (p *pair) pairColumns(columns [2][]schema.Column, partners []int, exclude [
 		}
 	}
 	for i, c := range columns[compare.Target] {
-		if !slices.Contains(partners, i) && !excluded(c) {
+		if !slices.Contains(partners, i) && !excluded[compare.Target][i] {
 			p.result.Add(finding.Error, "COLUMN_EXTRA", c.Name, finding.Sides("absent", c.Declared))
 		}
 	}
@@ -184,7 +186,7 @@ func (p *pair) chooseKey(names []string) error {
 	for _, name := range names {
 		i, err := schema.Find(p.ends[compare.Source].columns, name)
 		if err != nil {
-			return errors.New("--key: among the columns that both sides have, " + err.Error())
+			return errors.New("--key: among the source's names for the columns that both sides have, " + err.Error())
 		}
 		p.key = append(p.key, i)
 	}

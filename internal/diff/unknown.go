@@ -23,18 +23,15 @@ func (c Choice) CheckExclusions(ctx context.Context, databases ...Database) (err
 		}
 	}
 	if len(unseen) > 0 {
-		return fmt.Errorf("--exclude-columns: no table has a column %q; give bare names, with no table before them and no space around the commas", unseen[0])
+		return fmt.Errorf("--exclude-columns: no table has a column %q; give the source's bare names, with no table before them and no space around the commas", unseen[0])
 	}
 	return nil
 }
 
 // checkMapped refuses a mapping of a name that the source lacks, since a misspelt one could pass a
 // table by comparing it with its namesake.
-func (c Choice) checkMapped(ctx context.Context, from *source.DB, entries []source.Entry, locals []string) error {
-	unseen := slices.Sorted(maps.Keys(c.Names.Mapped))
-	for i, e := range entries {
-		unseen = without(unseen, tableSpellings(e.Name, locals[i]))
-	}
+func (c Choice) checkMapped(ctx context.Context, from *source.DB, tables []string) error {
+	unseen := without(slices.Sorted(maps.Keys(c.Names.Mapped)), tables)
 	unseen, err := c.withoutColumns(ctx, from, unseen, columnSpellings)
 	if err != nil || len(unseen) == 0 {
 		return err

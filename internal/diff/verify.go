@@ -76,12 +76,12 @@ func (p *pair) describeSync(ctx context.Context, s Sync, t run.Table, entries []
 		return err
 	}
 	p.ends = [2]end{{db: s.Source, table: shape.Definition, where: t.Settings.Where}, {db: s.Reader, table: loaded}}
-	var names []string
-	for _, f := range shape.Fields {
-		names = append(names, f.Name)
+	names, partners := map[int]string{}, unpaired(len(shape.Fields))
+	for i, f := range shape.Fields {
+		names[i] = f.Name
 	}
-	partners := Names{}.pair([2][]string{names, schema.Names(loaded.Columns)}, nil)
-	p.pairColumns([2][]schema.Column{shape.Selection.Columns, loaded.Columns}, partners, nil)
+	Names{}.pair(partners, names, schema.Names(loaded.Columns))
+	p.pairColumns([2][]schema.Column{shape.Selection.Columns, loaded.Columns}, partners, marks{})
 	var fields []schema.Field
 	for i, f := range shape.Fields {
 		if partners[i] < 0 {

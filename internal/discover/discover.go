@@ -25,7 +25,7 @@ import (
 
 // Job is one call of discover.
 type Job struct {
-	Source *source.DB
+	Source diff.Database
 	// Target has no DB if the BigQuery types of a sync are meant.
 	Target diff.Database
 	Choice diff.Choice
@@ -39,15 +39,19 @@ func (j Job) Run(ctx context.Context) ([]finding.Table, error) {
 	if j.Source.Measurer() == nil {
 		return nil, errors.New(j.Source.Engine + " can be the target of discover, but not its source")
 	}
-	if err := j.Choice.CheckExclusions(ctx, diff.Database{DB: j.Source}); err != nil {
+	if err := j.Choice.CheckExclusions(ctx, j.Source); err != nil {
 		return nil, err
 	}
-	matches, err := j.Choice.Match(ctx, j.Source, cmp.Or(j.Target.DB, j.Source))
+	against := j.Target
+	if against.DB == nil {
+		against = j.Source
+	}
+	matches, err := j.Choice.Match(ctx, j.Source, against)
 	if err != nil {
 		return nil, err
 	}
-	// A table that only the target has is of no concern, unless it was all that was asked for.
-	if matches = slices.DeleteFunc(matches, func(m diff.Match) bool { return m.Entries[0] == nil && m.Err == nil }); len(matches) == 0 {
+	// A table that only the target has is of no concern, unless it was asked for.
+	if matches = slices.DeleteFunc(matches, func(m diff.Match) bool { return m.Entries[0] == nil && cmp.Or(m.Err, m.Unsourced) == nil }); len(matches) == 0 {
 		return nil, errors.New("the source has no such table; check the URL, the grants and any --table")
 	}
 	results := make([]finding.Table, len(matches))
@@ -71,8 +75,8 @@ func (j Job) Run(ctx context.Context) ([]finding.Table, error) {
 }
 
 func (j Job) table(ctx context.Context, m diff.Match, result *finding.Table) error {
-	if m.Err != nil {
-		return m.Err
+	if err := cmp.Or(m.Err, m.Unsourced); err != nil {
+		return err
 	}
 	if j.Target.DB != nil && m.Entries[1] == nil {
 		result.Add(finding.Error, "TABLE_MISSING", "", finding.Sides("present", "absent"))
@@ -80,7 +84,7 @@ func (j Job) table(ctx context.Context, m diff.Match, result *finding.Table) err
 	}
 	settings := run.Table{Entry: *m.Entries[0]}
 	settings.Settings.Exclude = j.Choice.Exclude
-	shape, err := settings.Shape(ctx, j.Source, loader.State{}, cache.Manifest{})
+	shape, err := settings.Shape(ctx, j.Source.DB, loader.State{}, cache.Manifest{})
 	if err != nil {
 		return err
 	}
@@ -149,7 +153,7 @@ func (j Job) scan(ctx context.Context, shape run.Shape, profiles []*profile) (ro
 	var count schema.Value
 	asked := []source.Aggregate{{SQL: j.Source.Lanes.Totals().Count, As: schema.Column{Kind: schema.Int}, Into: &count}}
 	for _, p := range profiles {
-		asked = append(asked, p.aggregates(j.Source)...)
+		asked = append(asked, p.aggregates(j.Source.DB)...)
 	}
 	err = j.Source.Aggregate(ctx, table, j.MaxRows, asked)
 	if rows = figure(count); err == nil && rows > 0 && rows == j.MaxRows {

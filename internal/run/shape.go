@@ -29,7 +29,7 @@ func (t Table) Shape(ctx context.Context, db *source.DB, existing loader.State, 
 	if err != nil {
 		return Shape{}, err
 	}
-	excluded := schema.Names(named(definition.Columns, t.Settings.Exclude))
+	excluded := schema.Names(schema.Named(definition.Columns, t.Settings.Exclude))
 	columns := slices.DeleteFunc(slices.Clone(definition.Columns), func(c schema.Column) bool { return slices.Contains(excluded, c.Name) })
 	if len(columns) == 0 {
 		return Shape{}, errors.New("EXCLUDE_COLUMNS leaves no column")
@@ -46,7 +46,7 @@ func (t Table) Shape(ctx context.Context, db *source.DB, existing loader.State, 
 		subset.Columns = append(subset.Columns, f.Source)
 	}
 	// A table that has only some of the columns might change without moving them.
-	if found := named(definition.Columns, t.Settings.VersionColumns); len(found) >= len(t.Settings.VersionColumns) {
+	if found := schema.Named(definition.Columns, t.Settings.VersionColumns); len(found) >= len(t.Settings.VersionColumns) {
 		subset.VersionColumns = found
 	}
 	if subset.Key, err = chooseKey(definition, t.Settings.Key, excluded); err != nil {
@@ -61,8 +61,8 @@ func chooseKey(table schema.Table, names, excluded []string) (schema.Key, error)
 		return table.BestKey(excluded), nil
 	}
 	key, err := table.NamedKey(names)
-	if leaked := named(key.Columns, excluded); len(leaked) > 0 {
-		return key, fmt.Errorf("%q is in EXCLUDE_COLUMNS, but the manifest would hold some of its values", leaked[0].Name)
+	if leaked := slices.IndexFunc(key.Columns, func(c schema.Column) bool { return slices.Contains(excluded, c.Name) }); leaked >= 0 {
+		return key, fmt.Errorf("%q is in EXCLUDE_COLUMNS, but the manifest would hold some of its values", key.Columns[leaked].Name)
 	}
 	return key, err
 }

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -9,6 +10,9 @@ import (
 
 	"splitsync/schema"
 )
+
+// ErrAmbiguous is in the error for a name that could be either of two tables.
+var ErrAmbiguous = errors.New("give its exact letter case")
 
 // Matched is what a name stands for.
 type Matched struct {
@@ -46,7 +50,7 @@ func (db *DB) Match(entries []Entry, inSchema, name string) (Matched, error) {
 			found = matching(entries, reading, true)
 		}
 		if len(found) > 1 && !pattern {
-			return Matched{}, fmt.Errorf("%q could be %s or %s; give its exact letter case", name, found[0].Name, found[1].Name)
+			return Matched{}, fmt.Errorf("%q could be %s or %s; %w", name, found[0].Name, found[1].Name, ErrAmbiguous)
 		}
 		if len(found) > 0 && pattern {
 			return Matched{Entries: found}, nil
