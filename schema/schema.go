@@ -3,7 +3,6 @@ package schema
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -99,17 +98,6 @@ func Find(columns []Column, name string) (int, error) {
 	default:
 		return -1, fmt.Errorf("%q matches %d columns that differ only in letter case", name, matches)
 	}
-}
-
-// Named returns the columns that have one of the names. A name that no column has exactly stands for
-// all that differ from it only in letter case.
-func Named(columns []Column, names []string) []Column {
-	own := Names(columns)
-	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool {
-		return !slices.ContainsFunc(names, func(name string) bool {
-			return name == c.Name || strings.EqualFold(name, c.Name) && !slices.Contains(own, name)
-		})
-	})
 }
 
 // Names lists the names of columns.

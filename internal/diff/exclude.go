@@ -3,20 +3,21 @@ package diff
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"splitsync/internal/compare"
+	"splitsync/internal/run"
 	"splitsync/schema"
 )
 
 // marks holds positions of columns, by compare.Side.
 type marks [2]map[int]bool
 
-func mark(columns [2][]schema.Column, names ...string) marks {
-	found := schema.Names(schema.Named(slices.Concat(columns[:]...), names))
+func mark(columns [2][]schema.Column, listed func(name string) bool) marks {
 	marked := marks{{}, {}}
 	for side := range columns {
 		for i, c := range columns[side] {
-			if slices.Contains(found, c.Name) {
+			if listed(c.Name) {
 				marked[side][i] = true
 			}
 		}
@@ -29,9 +30,17 @@ func mark(columns [2][]schema.Column, names ...string) marks {
 // dropping one could let a secret out.
 func excluded(columns [2][]schema.Column, partners []int, names []string) (marks, error) {
 	const from, to = compare.Source, compare.Target
-	all := mark(columns, names...)
+	var found []string
+	for _, side := range columns {
+		own, err := run.Excluded(side, names)
+		if err != nil {
+			return marks{}, err
+		}
+		found = append(found, own...)
+	}
+	all := mark(columns, func(column string) bool { return slices.Contains(found, column) })
 	for _, name := range names {
-		own := mark(columns, name)
+		own := mark(columns, func(column string) bool { return strings.EqualFold(column, name) })
 		for i, partner := range partners {
 			if len(own[from]) > 0 && len(own[to]) > 0 && partner >= 0 && own[from][i] != own[to][partner] && all[from][i] != all[to][partner] {
 				return all, fmt.Errorf("--exclude-columns: %q could be either side's column, since %q is paired with %q; exclude both of those, or neither",

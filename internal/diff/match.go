@@ -23,6 +23,7 @@ type Match struct {
 	Unsourced error
 	// mapping is the key of Names.Mapped that renames the table, if one does.
 	mapping string
+	names   Names
 }
 
 // localNames leaves out the default schema, so that dbo.t, public.t and t pair. Against an engine
@@ -57,19 +58,24 @@ func (c Choice) Match(ctx context.Context, from, to Database) ([]Match, error) {
 	for i, e := range entries[compare.Source] {
 		spellings = append(spellings, tableSpellings(e.Name, locals[compare.Source][i]))
 	}
-	if err := c.checkMapped(ctx, from.DB, slices.Concat(spellings...)); err != nil {
+	if err := c.checkMapped(ctx, from.DB, to, slices.Concat(spellings...)); err != nil {
 		return nil, err
 	}
 	mappings := c.Names.mappings(spellings)
+	c.Names.ofTables = map[string]bool{}
+	asked := map[schema.Name]bool{}
+	for _, e := range c.entries(from.DB, entries[compare.Source]) {
+		asked[e.Name] = true
+	}
 	mapped, plain, qualified := map[int]string{}, map[int]string{}, map[int]string{}
 	for i, e := range entries[compare.Source] {
 		if key, ok := mappings[i]; ok {
-			mapped[i] = c.Names.Mapped[key]
+			mapped[i], c.Names.ofTables[key] = c.Names.Mapped[key], true
 			continue
 		}
-		// The source's other schemas may be the target's default. Within one database that would
-		// pair a table with itself, where two schemas were to be compared.
-		if plain[i] = locals[compare.Source][i]; e.Name.Schema != from.DefaultSchema && from.Label != to.Label {
+		// Another schema of the source may be the target's default. Where two schemas are compared,
+		// though, its tables must not stand in for those that the source's default lacks.
+		if plain[i] = locals[compare.Source][i]; e.Name.Schema != from.DefaultSchema && (asked[e.Name] || len(c.Tables) == 0 && from.Label != to.Label) {
 			qualified[i] = e.Name.String()
 		}
 	}
@@ -85,7 +91,7 @@ func (c Choice) Match(ctx context.Context, from, to Database) ([]Match, error) {
 
 	var all []Match
 	for i, partner := range partners {
-		m := Match{Name: entries[compare.Source][i].Name.String(), Entries: [2]*source.Entry{&entries[compare.Source][i]}, mapping: mappings[i]}
+		m := Match{Name: entries[compare.Source][i].Name.String(), Entries: [2]*source.Entry{&entries[compare.Source][i]}, mapping: mappings[i], names: c.Names}
 		if partner >= 0 {
 			m.Entries[compare.Target] = &entries[compare.Target][partner]
 		}
@@ -97,7 +103,17 @@ func (c Choice) Match(ctx context.Context, from, to Database) ([]Match, error) {
 		}
 	}
 	chosen := c.chosen(all, dbs, entries)
-	return chosen, c.checkSchemasOfMapped(chosen)
+	return chosen, c.checkSchemasOfMapped(chosen, from.DefaultSchema)
+}
+
+// entries returns those that Tables names in one database.
+func (c Choice) entries(db *source.DB, all []source.Entry) []source.Entry {
+	var named []source.Entry
+	for _, name := range c.Tables {
+		matched, _ := db.Match(all, "", name)
+		named = append(named, matched.Entries...)
+	}
+	return named
 }
 
 // chosen keeps the matches that Tables names on either side or, without any, those that have a table.
@@ -148,13 +164,13 @@ func (c Choice) chosen(all []Match, dbs [2]*source.DB, entries [2][]source.Entry
 }
 
 // checkSchemasOfMapped refuses a mapping that seems meant for a chosen table, but lacks its schema.
-func (c Choice) checkSchemasOfMapped(chosen []Match) error {
+func (c Choice) checkSchemasOfMapped(chosen []Match, defaultSchema string) error {
 	for _, key := range slices.Sorted(maps.Keys(c.Names.Mapped)) {
 		if slices.ContainsFunc(chosen, func(m Match) bool { return strings.EqualFold(m.mapping, key) }) {
 			continue
 		}
 		for _, m := range chosen {
-			if e := m.Entries[compare.Source]; e != nil && m.mapping == "" && strings.EqualFold(e.Name.Table, key) {
+			if e := m.Entries[compare.Source]; e != nil && m.mapping == "" && e.Name.Schema != defaultSchema && strings.EqualFold(e.Name.Table, key) {
 				return fmt.Errorf("--map: %q does not name the table %s; spell that in full, or give a column as table.column", key, e.Name)
 			}
 		}

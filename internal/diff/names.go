@@ -15,6 +15,8 @@ type Names struct {
 	IgnoreUnderscores bool
 	// Mapped gives the target's name for a source's table, column, or table.column.
 	Mapped map[string]string
+	// ofTables holds the keys of Mapped that name a table. Choice.Match sets it.
+	ofTables map[string]bool
 }
 
 // tableSpellings and columnSpellings list the ways that Mapped may name a thing, the fullest first.
@@ -35,9 +37,11 @@ func (n Names) mappings(things [][]string) map[int]string {
 	found := map[int]string{}
 	for i, spellings := range things {
 		for _, spelling := range spellings {
-			if k := slices.IndexFunc(keys, func(key string) bool {
-				return key == spelling || !exact[key] && strings.EqualFold(key, spelling)
-			}); k >= 0 {
+			k := slices.Index(keys, spelling)
+			if k < 0 {
+				k = slices.IndexFunc(keys, func(key string) bool { return !exact[key] && strings.EqualFold(key, spelling) })
+			}
+			if k >= 0 {
 				found[i] = keys[k]
 				break
 			}
@@ -79,10 +83,10 @@ func (n Names) pair(partners pairing, sources map[int]string, targets []string) 
 	}
 }
 
-// Columns returns, for each column of a source table, the position of the target's or -1. A mapping
-// of a bare name, which may be meant for a table or for another table's column, holds only where the
-// target has the new name.
-func (n Names) Columns(table schema.Name, columns [2][]schema.Column) []int {
+// Columns returns, for each column of the source's table, the position of the target's or -1. A table's
+// mapping holds for a column of that name only where the target has the new name too.
+func (m Match) Columns(columns [2][]schema.Column) []int {
+	n, table := m.names, m.Entries[compare.Source].Name
 	sources, targets := schema.Names(columns[compare.Source]), schema.Names(columns[compare.Target])
 	var spellings [][]string
 	for _, name := range sources {
@@ -91,7 +95,7 @@ func (n Names) Columns(table schema.Name, columns [2][]schema.Column) []int {
 	mapped, plain := map[int]string{}, maps.Collect(slices.All(sources))
 	for i, key := range n.mappings(spellings) {
 		alone := unpaired(1)
-		if n.pair(alone, map[int]string{0: n.Mapped[key]}, targets); alone[0] >= 0 || !strings.EqualFold(key, sources[i]) {
+		if n.pair(alone, map[int]string{0: n.Mapped[key]}, targets); alone[0] >= 0 || !n.ofTables[key] {
 			mapped[i] = n.Mapped[key]
 			delete(plain, i)
 		}

@@ -42,7 +42,7 @@ func (p *pair) describe(ctx context.Context, dbs [2]*source.DB, m Match, choice 
 		}
 		p.ends[side], columns[side] = end{db: db, table: table, where: choice.Where[side]}, table.Columns
 	}
-	partners := choice.Names.Columns(m.Entries[compare.Source].Name, columns)
+	partners := m.Columns(columns)
 	left, err := excluded(columns, partners, choice.Exclude)
 	if err != nil {
 		return err

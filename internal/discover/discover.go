@@ -131,7 +131,12 @@ func (j Job) rooms(ctx context.Context, m diff.Match, shape run.Shape, result *f
 		return nil, err
 	}
 	columns := shape.Selection.Columns
-	partners := j.Choice.Names.Columns(shape.Definition.Name, [2][]schema.Column{columns, target.Columns})
+	// Excluded columns are paired too, so that no other takes their place.
+	all := m.Columns([2][]schema.Column{shape.Definition.Columns, target.Columns})
+	var partners []int
+	for _, c := range columns {
+		partners = append(partners, all[slices.IndexFunc(shape.Definition.Columns, func(d schema.Column) bool { return d.Name == c.Name })])
+	}
 	for i, c := range target.Columns {
 		if !c.Nullable && !slices.Contains(partners, i) {
 			result.Add(finding.Warning, "COLUMN_EXTRA", c.Name, finding.Sides("absent", c.Declared+" NOT NULL"))

@@ -147,7 +147,7 @@ func findEach(ctx context.Context, db *source.DB, group []*Table, names []string
 	for _, t := range group {
 		table, err := db.Describe(ctx, t.Entry)
 		failure = cmp.Or(failure, err)
-		missing = slices.DeleteFunc(missing, func(name string) bool { return len(schema.Named(table.Columns, []string{name})) > 0 })
+		missing = slices.DeleteFunc(missing, func(name string) bool { return len(named(table.Columns, []string{name})) > 0 })
 		if len(missing) == 0 {
 			return nil
 		}
@@ -157,4 +157,11 @@ func findEach(ctx context.Context, db *source.DB, group []*Table, names []string
 		where = "any of the " + plural(len(group), "table")
 	}
 	return cmp.Or(failure, fmt.Errorf("there is no column %q in %s", missing[0], where))
+}
+
+// named returns the columns that have one of the names, in any letter case.
+func named(columns []schema.Column, names []string) []schema.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c schema.Column) bool {
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	})
 }

@@ -29,7 +29,10 @@ func (t Table) Shape(ctx context.Context, db *source.DB, existing loader.State, 
 	if err != nil {
 		return Shape{}, err
 	}
-	excluded := schema.Names(schema.Named(definition.Columns, t.Settings.Exclude))
+	excluded, err := Excluded(definition.Columns, t.Settings.Exclude)
+	if err != nil {
+		return Shape{}, err
+	}
 	columns := slices.DeleteFunc(slices.Clone(definition.Columns), func(c schema.Column) bool { return slices.Contains(excluded, c.Name) })
 	if len(columns) == 0 {
 		return Shape{}, errors.New("EXCLUDE_COLUMNS leaves no column")
@@ -46,8 +49,8 @@ func (t Table) Shape(ctx context.Context, db *source.DB, existing loader.State, 
 		subset.Columns = append(subset.Columns, f.Source)
 	}
 	// A table that has only some of the columns might change without moving them.
-	if found := schema.Named(definition.Columns, t.Settings.VersionColumns); len(found) >= len(t.Settings.VersionColumns) {
-		subset.VersionColumns = found
+	if !slices.ContainsFunc(t.Settings.VersionColumns, func(name string) bool { return len(named(definition.Columns, []string{name})) == 0 }) {
+		subset.VersionColumns = named(definition.Columns, t.Settings.VersionColumns)
 	}
 	if subset.Key, err = chooseKey(definition, t.Settings.Key, excluded); err != nil {
 		return Shape{}, fmt.Errorf("TABLE_PKS: %w", err)
@@ -56,13 +59,25 @@ func (t Table) Shape(ctx context.Context, db *source.DB, existing loader.State, 
 	return s, s.Selection.Try(ctx)
 }
 
+// Excluded returns the names of the columns that a list leaves out, in any letter case. Columns that
+// differ only in case must each be listed: a guess would lose a column, or let a secret out.
+func Excluded(columns []schema.Column, list []string) ([]string, error) {
+	found := named(columns, list)
+	for _, c := range found {
+		if twins := named(found, []string{c.Name}); len(twins) > 1 && !slices.Contains(list, c.Name) {
+			return nil, fmt.Errorf("the columns %q differ only in letter case; exclude each of them, or none", schema.Names(twins))
+		}
+	}
+	return schema.Names(found), nil
+}
+
 func chooseKey(table schema.Table, names, excluded []string) (schema.Key, error) {
 	if len(names) == 0 {
 		return table.BestKey(excluded), nil
 	}
 	key, err := table.NamedKey(names)
-	if leaked := slices.IndexFunc(key.Columns, func(c schema.Column) bool { return slices.Contains(excluded, c.Name) }); leaked >= 0 {
-		return key, fmt.Errorf("%q is in EXCLUDE_COLUMNS, but the manifest would hold some of its values", key.Columns[leaked].Name)
+	if leaked := named(key.Columns, excluded); len(leaked) > 0 {
+		return key, fmt.Errorf("%q is in EXCLUDE_COLUMNS, but the manifest would hold some of its values", leaked[0].Name)
 	}
 	return key, err
 }

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -39,6 +40,8 @@ func TestAMappingOfNothingIsRefused(t *testing.T) {
 			}
 		}
 	}
+	// A misspelt table may be the name of some column.
+	w.mustRefuse(1, "is a column of the source", "diff", d.url, d.url, "--table=orders", "--map=net=orders_new")
 	// One list serves for all of a database.
 	w.compare(0, "diff", d.url, d.url, "--table=orders", "--map=orders_new.net=gross")
 }
@@ -67,6 +70,10 @@ func TestNamesThatCouldMeanTwoThingsAreRefused(t *testing.T) {
 	w.mustRefuse(1, "either side's column", "diff", source.url, target.url, "--table=t", "--map=amount=total", "--exclude-columns=total")
 	w.mustRefuse(1, "either side's column", "diff", target.url, source.url, "--table=t", "--map=total=amount", "--exclude-columns=total")
 	w.compare(0, "diff", source.url, target.url, "--table=t", "--map=amount=total", "--exclude-columns=total,amount")
+	_, found := w.compare(3, "discover", source.url, target.url, "--table=t", "--map=amount=total", "--exclude-columns=amount")
+	if !slices.Contains(found, "t COLUMN_MISSING total") {
+		t.Errorf("got %q", found)
+	}
 	w.mustRefuse(2, "is mapped to both", "diff", source.url, target.url, "--map=t=u", "--map=total=total,t=t")
 	w.mustRefuse(2, "is not source=target", "diff", source.url, target.url, "--map=t")
 	for _, tables := range []string{"t,u", "t,u*"} {
@@ -87,10 +94,13 @@ func TestNamesThatDifferOnlyInCaseAreToldApart(t *testing.T) {
 	w, source, target := &world{T: t}, openers["Postgres"](t), openers["Postgres"](t)
 	const columns = ` (id int PRIMARY KEY, "Note" int, note int)`
 	source.exec(t, `CREATE TABLE "Orders"`+columns, "CREATE TABLE orders"+columns, "INSERT INTO orders VALUES (1, 1, 1)")
-	target.exec(t, "CREATE TABLE archive"+columns, "CREATE TABLE orders"+columns, "INSERT INTO orders VALUES (1, 2, 2)")
-	_, found := w.compare(3, "diff", source.url, target.url, "--map=Orders=archive", "--exclude-columns=Note")
+	target.exec(t, "CREATE TABLE archive"+columns, "CREATE TABLE orders"+columns, "INSERT INTO orders VALUES (1, 1, 2)")
+	_, found := w.compare(3, "diff", source.url, target.url, "--map=Orders=archive", "--table=*")
 	w.mustFind(found, "orders ROW_DIFFERENT note 'id':'1' {'source':'1','target':'2'}")
-	w.compare(0, "diff", source.url, target.url, "--table=orders", "--exclude-columns=NOTE")
+	w.compare(0, "diff", source.url, target.url, "--table=orders", "--map=Orders=archive", "--exclude-columns=Note,note")
+	for _, command := range []string{"diff", "discover"} {
+		w.mustRefuse(1, "exclude each of them", command, source.url, target.url, "--table=orders", "--exclude-columns=Note")
+	}
 	w.mustRefuse(1, "exact letter case", "diff", source.url, target.url, "--table=ORDERS")
 	w.mustRefuse(1, "exact letter case", "diff", target.url, source.url, "--table=ORDERS")
 }
@@ -106,6 +116,8 @@ func TestSchemasPair(t *testing.T) {
 
 	_, found := w.compare(3, "diff", d.url+"&search_path=a", d.url+"&search_path=b", "--table=*")
 	w.mustFind(found, extra, "u TABLE_EXTRA")
+	_, found = w.compare(3, "diff", d.url+"&search_path=a", other.url+"&search_path=b", "--table=u")
+	w.mustFind(found, "u TABLE_EXTRA")
 	_, found = w.compare(0, "diff", d.url, other.url+"&search_path=b", "--table=b.u")
 	w.mustFind(found)
 	_, found = w.compare(3, "diff", d.url, d.url, "--table=a.t", "--map=a.t=b.t")

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -235,4 +236,21 @@ func TestWhatIsMissingIsNamedBeforeAnythingIsWritten(t *testing.T) {
 	if w.writes() > 0 || len(w.bq.Loads()) > 0 {
 		t.Errorf("%d writes and %d loads", w.writes(), len(w.bq.Loads()))
 	}
+}
+
+func TestColumnsThatDifferOnlyInCaseAreNotMistakenForEachOther(t *testing.T) {
+	t.Parallel()
+	source, dir := openers["Postgres"](t), t.TempDir()
+	source.exec(t, `CREATE TABLE t (id int PRIMARY KEY, "Ver" int, ver int, x int)`, "INSERT INTO t VALUES (1, 1, 1, 1)",
+		"CREATE TABLE u (id int PRIMARY KEY, ver int, stamp int)")
+	w := &world{T: t, env: []string{
+		"DB_URL=" + source.url, "DB_TABLE=t,u", "CACHE_DIR=" + dir, "TARGET_SQLITE=" + filepath.Join(dir, "target.db"),
+		"CHECKSUM=version", "CHECKSUM_COLUMNS=ver,stamp", "EXCLUDE_COLUMNS=Ver,ver",
+	}}
+	w.mustRefuse(1, "exclude each of them", "EXCLUDE_COLUMNS=ver")
+	// The two are not a match for both version columns, so t is still checked in full.
+	w.run(0)
+	source.exec(t, "UPDATE t SET x = 2")
+	w.run(0)
+	w.compare(0, "verify")
 }
